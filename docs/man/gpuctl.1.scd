@@ -270,7 +270,8 @@ the GPUs' _cuda_ordinal_ is not known, its numbers are taken to be in PCI order.
 	lease's GPUs alone.
 
 *GPUCTL_UUIDS*
-	The UUIDs of its GPUs.
+	The UUIDs of its GPUs. Once the node has lost a GPU, *gpuctl* reads these in
+	place of the lease's numbers, which may have moved.
 
 *CUDA_VISIBLE_DEVICES*, *CUDA_DEVICE_ORDER*
 	Its GPUs as numbers, counted in PCI order over the GPUs that you can access,

@@ -66,6 +66,16 @@ def test_a_lease_inside_a_lease_is_its_child(node):
         assert set(inner.uuids) < set(outer.uuids)
 
 
+@pytest.mark.parametrize("held", [1, 3], ids=["its number moves", "its number goes"])
+def test_a_lease_keeps_its_gpus_when_another_gpu_is_lost(node, held):
+    daemon = node(machine(4))
+    with gpuctl.lease(uuids=[uuid(held)]):
+        daemon.replace_machine(machine([gpu(0, faults={"*": "GPU_IS_LOST"}), *map(gpu, (1, 2, 3))]))
+        wait_for(lambda: daemon.states()[0] == "unhealthy")
+        assert gpuctl.free() == []
+        assert gpuctl.lease(wait_s=PATIENCE_S).env["CUDA_VISIBLE_DEVICES"] == uuid(held)
+
+
 @pytest.mark.parametrize("other, ids", [
     (gpu(0), "uuid"), (gpu(0, faults={"*": "GPU_IS_LOST"}), "index")], ids=["asked", "lost GPU"])
 def test_the_variable_holds_uuids_when_asked_or_when_numbers_are_unsafe(node, other, ids):

@@ -190,10 +190,19 @@ class _View:
             named += found
         return named
 
+    def _variable(self) -> str | None:
+        """CUDA_VISIBLE_DEVICES. The numbers that a lease set point elsewhere once a GPU is lost;
+        its UUIDs do not."""
+        variable = os.environ.get("CUDA_VISIBLE_DEVICES")
+        numbered = variable and variable[0].isdigit()
+        if numbered and "GPUCTL_LEASE" in os.environ and any(gpu["lost"] for gpu in self.gpus):
+            return os.environ.get("GPUCTL_UUIDS", variable)
+        return variable
+
     def narrow(self, uuids: List[str] | None) -> List[str] | None:
         """Those of `uuids`, or of all devices, that this process can see. None is no restriction.
         A UUID that the node lacks is kept, for the daemon to name in its error."""
-        variable = os.environ.get("CUDA_VISIBLE_DEVICES")
+        variable = self._variable()
         seen = self._within([gpu["uuid"] for gpu in self.gpus] if variable is None
                             else self._named(variable))
         hidden = {each["uuid"].lower() for each in self.devices if each["uuid"] not in seen}
