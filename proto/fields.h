@@ -4,6 +4,9 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+/* A GPU whose `age_ms` reaches this is `unknown`. */
+enum { SAMPLE_LIFETIME_MS = 2000 };
+
 enum field_type {
     TYPE_BOOL,
     TYPE_INT,

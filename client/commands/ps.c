@@ -2,9 +2,8 @@
 
 #include "client/render/devices.h"
 #include "client/render/phrase.h"
+#include "proto/fields.h"
 #include "proto/member.h"
-
-enum { STALE_MS = 2000 }; /* the age at which the daemon calls a GPU unknown */
 
 /* An empty table must not pass for an empty GPU. One in MIG mode has its instances to answer. */
 static void remark_on_unseen(const json_t *devices)
@@ -15,7 +14,7 @@ static void remark_on_unseen(const json_t *devices)
     json_array_foreach (devices, i, device) {
         struct card card = card_of(device);
         if (card.mig_mode || (json_is_array(json_object_get(device, "processes")) &&
-                              member_int(device, "age_ms") < STALE_MS))
+                              member_int(device, "age_ms") < SAMPLE_LIFETIME_MS))
             continue;
         phrase_separate(&unseen, ",");
         phrase_add(&unseen, "%s", card_label(&card).s);

@@ -3,9 +3,10 @@
 
 #include "daemon/node/record.h"
 #include "proto/clock.h"
+#include "proto/fields.h"
 #include "proto/units.h"
 
-#define SAMPLE_LIFETIME_NS (2 * NS_PER_S)
+#define SAMPLE_LIFETIME_NS (SAMPLE_LIFETIME_MS * NS_PER_MS)
 /* The most that an idle context of our own takes. */
 #define CONTEXT_ALLOWANCE GIB
 
