@@ -44,10 +44,10 @@ import sys, time, torch
 x = torch.zeros(32, device="cuda")
 for _ in sys.stdin:
     start = time.perf_counter()
-    for _ in range(200000):
+    for _ in range(100000):
         x.add_(1)
     torch.cuda.synchronize()
-    print((time.perf_counter() - start) * 5, flush=True)
+    print((time.perf_counter() - start) * 10, flush=True)
 """
 
 
@@ -207,22 +207,26 @@ def idle_cost(daemon, when, seconds=10):
     )
 
 
-def launch_bound(daemon):
-    times = {"Attach": [], "Detach": []}
+def launch_bound(daemon, pairs=40):
+    """The job's own speed drifts by a tenth, so each run is compared with its neighbour."""
     with running(LAUNCHES) as job:
-        for turn, method in enumerate(["Attach"] + ["Detach", "Attach"] * 5):
+
+        def launch_us(method):
             daemon.call(method)
             print(file=job.stdin, flush=True)
-            taken = float(job.stdout.readline())
-            if turn:
-                times[method].append(taken)
-    beside, alone = (statistics.median(each) for each in times.values())
-    noise = statistics.stdev(times["Detach"])
+            return float(job.stdout.readline())
+
+        launch_us("Attach")
+        runs = [(launch_us("Detach"), launch_us("Attach")) for _ in range(pairs)]
+    alone = [detached for detached, _ in runs]
+    added = [attached - detached for detached, attached in runs]
+    slowdown, noise = statistics.mean(added), statistics.stdev(alone)
+    error = statistics.stdev(added) / pairs**0.5
     row(
         "a launch-bound job",
-        f"{beside:.3f} us a launch, {alone:.3f} us alone",
-        f"+{noise:.3f} us",
-        beside - alone < noise,
+        f"{statistics.mean(alone):.2f} us a launch, {slowdown:+.2f} +- {error:.2f} us",
+        f"+{noise:.2f} us",
+        slowdown < noise,
     )
 
 
