@@ -211,7 +211,9 @@ void read_telemetry(struct device *device)
     read_number_of(device, FIELD_current_memory_clock_khz, KHZ_PER_MHZ,
                    driver->nvmlDeviceGetClockInfo, NVML_CLOCK_MEM);
     read_number(device, FIELD_power_w, MILLI, driver->nvmlDeviceGetPowerUsage);
-    read_number(device, FIELD_fan_percent, 1, driver->nvmlDeviceGetFanSpeed);
+    /* Asking a GPU with no fan costs more than all the rest, so read_counters looks for one. */
+    if (device->values[FIELD_fan_percent])
+        read_number(device, FIELD_fan_percent, 1, driver->nvmlDeviceGetFanSpeed);
     read_throttle_reasons(device);
 }
 
@@ -250,10 +252,8 @@ void read_counters(struct device *device)
     nvmlFieldValue_t recovery = {.fieldId = NVML_FI_DEV_GET_GPU_RECOVERY_ACTION};
     unsigned long long number = 0;
 
-    nvmlReturn_t result = ASK(device, nvmlDeviceGetTotalEnergyConsumption, &number);
-    device_set_number(device, FIELD_energy_j, result, number, MILLI);
     /* Memory with no sensor reads 0. */
-    result = read_field_sum(device, &temperature, 1, &number);
+    nvmlReturn_t result = read_field_sum(device, &temperature, 1, &number);
     device_set(device, FIELD_memory_temperature_c, result,
                number ? json_integer((int)number) : NULL);
     result = read_field_sum(device, &recovery, 1, &number);
@@ -265,4 +265,14 @@ void read_counters(struct device *device)
     read_ecc_errors(device, FIELD_ecc_corrected_errors, NVML_MEMORY_ERROR_TYPE_CORRECTED);
     read_ecc_errors(device, FIELD_ecc_uncorrected_errors, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
     read_remapped_rows(device);
+    if (!device->values[FIELD_fan_percent])
+        read_number(device, FIELD_fan_percent, 1, driver->nvmlDeviceGetFanSpeed);
+}
+
+void read_energy(struct device *device)
+{
+    unsigned long long millijoules = 0;
+    nvmlReturn_t result = ASK(device, nvmlDeviceGetTotalEnergyConsumption, &millijoules);
+
+    device_set_number(device, FIELD_energy_j, result, millijoules, MILLI);
 }

@@ -8,6 +8,7 @@ void read_modes(struct device *device);
 void read_telemetry(struct device *device);
 void read_pcie_link(struct device *device);
 void read_counters(struct device *device);
+void read_energy(struct device *device);
 
 /* What NVML tells of a MIG instance itself. */
 void read_instance_identity(struct device *device);

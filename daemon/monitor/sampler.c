@@ -15,25 +15,45 @@
 #define SAMPLE_PERIOD_NS (100 * NS_PER_MS)
 /* Waking the daemon costs more than a sample, so one with no news is sent only this often. */
 #define HEARTBEAT_NS (450 * NS_PER_MS)
-#define RETRY_NS (10 * NS_PER_S)
+
+enum { RETRY_S = 10 };
 
 /* What is read less often than memory and processes, in the order that it is read. */
-enum round { HANDLE, IDENTITY, NVLINKS, MODES, INSTANCES, TELEMETRY, PCIE_LINK, COUNTERS, ROUNDS };
+enum round {
+    HANDLE,
+    IDENTITY,
+    NVLINKS,
+    MODES,
+    INSTANCES,
+    TELEMETRY,
+    PCIE_LINK,
+    COUNTERS,
+    ENERGY,
+    ROUNDS
+};
 
 static const struct {
     const char *name;
-    int period_s; /* 0: once, or until it succeeds */
+    int period_s;      /* 0: once, or until it succeeds */
+    int idle_period_s; /* longer for what is costly to read and hardly moves on an idle GPU */
     bool in_focus;
     void (*read)(struct device *); /* NULL where it needs more than the device */
 } rounds[ROUNDS] = {
-    [HANDLE] = {"handle", 0, false, NULL},
-    [IDENTITY] = {"identity", 0, false, read_identity},
-    [NVLINKS] = {"NVLinks", 60, false, NULL},
-    [MODES] = {"modes", 1, false, read_modes},
-    [INSTANCES] = {"MIG instances", 1, false, NULL},
-    [TELEMETRY] = {"telemetry", 1, true, read_telemetry},
-    [PCIE_LINK] = {"PCIe link", 10, true, read_pcie_link},
-    [COUNTERS] = {"counters", 10, false, read_counters},
+    [HANDLE] = {"handle", 0, 0, false, NULL},
+    [IDENTITY] = {"identity", 0, 0, false, read_identity},
+    [NVLINKS] = {"NVLinks", 60, 60, false, NULL},
+    [MODES] = {"modes", 1, 2, false, read_modes},
+    [INSTANCES] = {"MIG instances", 1, 1, false, NULL},
+    [TELEMETRY] = {"telemetry", 1, 2, true, read_telemetry},
+    [PCIE_LINK] = {"PCIe link", 10, 10, true, read_pcie_link},
+    [COUNTERS] = {"counters", 10, 10, false, read_counters},
+    [ENERGY] = {"energy", 10, 30, false, read_energy},
+};
+
+/* How a round last went. */
+struct reading {
+    int64_t at_ns;
+    bool found_lost, failed;
 };
 
 /* What other threads have asked for. */
@@ -50,8 +70,7 @@ struct sampler {
     struct topology *topology;
     struct device gpu;
     struct instances instances;
-    int64_t due_ns[ROUNDS];
-    bool found_lost[ROUNDS];
+    struct reading readings[ROUNDS];
     bool listening;
 };
 
@@ -108,7 +127,7 @@ static void get_handle(struct sampler *sampler)
 static void read_round(struct sampler *sampler, enum round round, const struct pass *pass)
 {
     struct device *gpu = &sampler->gpu;
-    int64_t started_ns = clock_now_ns(), period_ns = rounds[round].period_s * NS_PER_S;
+    int64_t started_ns = clock_now_ns();
 
     gpu->saw_lost = gpu->saw_failure = false;
     if (round == HANDLE)
@@ -122,23 +141,31 @@ static void read_round(struct sampler *sampler, enum round round, const struct p
     if (pass->everything)
         log_line(LOG_DEBUG, "GPU %d: reading its %s took %.2f ms", gpu->index, rounds[round].name,
                  (double)(clock_now_ns() - started_ns) / NS_PER_MS);
+    sampler->readings[round] = (struct reading){pass->started_ns, gpu->saw_lost, gpu->saw_failure};
+}
 
-    /* Telemetry is most of what sampling costs, and an empty GPU's hardly moves. */
-    if (round == TELEMETRY && json_array_size(gpu->values[FIELD_processes]) == 0 &&
-        json_integer_value(gpu->values[FIELD_utilization_percent]) == 0)
-        period_ns *= 2;
-    sampler->found_lost[round] = gpu->saw_lost;
-    if (gpu->saw_lost && period_ns > RETRY_NS)
-        period_ns = RETRY_NS;
-    if (period_ns == 0 && gpu->saw_failure)
-        period_ns = RETRY_NS;
-    sampler->due_ns[round] =
-        period_ns ? pass->started_ns + period_ns - SAMPLE_PERIOD_NS / 2 : INT64_MAX;
+static bool is_known_idle(const struct device *gpu)
+{
+    const json_t *processes = gpu->values[FIELD_processes];
+    const json_t *load = gpu->values[FIELD_utilization_percent];
+
+    return processes && json_array_size(processes) == 0 && load && json_integer_value(load) == 0;
+}
+
+static int64_t due_ns(const struct sampler *sampler, enum round round)
+{
+    const struct reading *last = &sampler->readings[round];
+    int period_s =
+        is_known_idle(&sampler->gpu) ? rounds[round].idle_period_s : rounds[round].period_s;
+
+    if ((last->found_lost && period_s > RETRY_S) || (last->failed && period_s == 0))
+        period_s = RETRY_S;
+    return period_s ? last->at_ns + period_s * NS_PER_S - SAMPLE_PERIOD_NS / 2 : INT64_MAX;
 }
 
 static bool is_due(const struct sampler *sampler, enum round round, const struct pass *pass)
 {
-    return pass->everything || (pass->on_time && pass->started_ns >= sampler->due_ns[round]) ||
+    return pass->everything || (pass->on_time && pass->started_ns >= due_ns(sampler, round)) ||
            (pass->requests.focus && rounds[round].in_focus) ||
            (pass->requests.counters && rounds[round].period_s > 0);
 }
@@ -185,7 +212,7 @@ static void sample(struct sampler *sampler, struct pass *pass)
         if (is_due(sampler, round, pass))
             read_round(sampler, round, pass);
         pass->everything |= was_unreachable && !gpu->unreachable;
-        lost |= sampler->found_lost[round];
+        lost |= sampler->readings[round].found_lost;
     }
     topology_read_links(sampler->topology, gpu, pass->everything);
 

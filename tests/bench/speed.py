@@ -184,7 +184,8 @@ def resident_mib(pid):
     )
 
 
-def idle_cost(daemon, when, seconds=10):
+def idle_cost(daemon, when, seconds=30):
+    """Over the period of the rarest costly reading, energy."""
     gpus = daemon.call("Status")["gpus"]
     pids = [daemon.process.pid] + [
         wait_for(lambda: daemon.helper(role)["pid"]) for role in ("monitor", "worker")

@@ -65,6 +65,16 @@ def test_a_cuda_process_makes_the_gpu_busy_until_it_exits(start, idle_gpu, occup
     say(f"free {(await_state(daemon, idle_gpu, 'free') - exited) * 1000:.0f} ms after it exited")
 
 
+def test_energy_is_read_rarely_while_idle_and_at_once_for_a_job(start, idle_gpu, occupy):
+    daemon = start()
+    wait_for(lambda: device(daemon, idle_gpu)["utilization_percent"] == 0)
+    first = device(daemon, idle_gpu)["energy_j"] or pytest.skip("the GPU does not count energy")
+    time.sleep(12)  # past a busy GPU's period
+    assert device(daemon, idle_gpu)["energy_j"] == first
+    opened_at(occupy(MIB))
+    wait_for(lambda: device(daemon, idle_gpu)["energy_j"] > first, timeout=3)
+
+
 def test_two_processes_both_show_with_their_users(start, idle_gpu, occupy):
     daemon = start()
     if device(daemon, idle_gpu)["compute_mode"] != "default":

@@ -19,6 +19,7 @@ unit_tests = {
   'http': metrics,
   'metrics': metrics,
   'owner': monitor,
+  'readings': monitor,
   'inventory': node,
   'proto': proto,
   'store': store,
