@@ -13,6 +13,8 @@
 #include <string.h>
 
 #define SAMPLE_PERIOD_NS (100 * NS_PER_MS)
+/* Samples are most of an idle GPU's cost. At this rate a new process still shows within 200 ms. */
+#define IDLE_SAMPLE_PERIOD_NS (NS_PER_S / 6)
 /* Waking the daemon costs more than a sample, so one with no news is sent only this often. */
 #define HEARTBEAT_NS (450 * NS_PER_MS)
 
@@ -233,10 +235,12 @@ static void sample(struct sampler *sampler, struct pass *pass)
     sample_instances(sampler, pass, refresh_owners);
 }
 
-/* All GPUs tick together, so that the daemon wakes once for them. */
-static struct pass next_pass(struct sampler *sampler, int64_t last_ns)
+/* GPUs with the same period tick together, so that the daemon wakes once for them. */
+static struct pass next_pass(struct sampler *sampler, const struct pass *last)
 {
-    int64_t tick_ns = (last_ns / SAMPLE_PERIOD_NS + 1) * SAMPLE_PERIOD_NS;
+    bool resting = is_known_idle(&sampler->gpu) && !last->requests.focus;
+    int64_t period_ns = resting ? IDLE_SAMPLE_PERIOD_NS : SAMPLE_PERIOD_NS;
+    int64_t tick_ns = (last->started_ns / period_ns + 1) * period_ns;
 
     pthread_mutex_lock(&sampler->lock);
     while (!sampler->requests.sample && thread_wait(&sampler->asked, &sampler->lock, tick_ns))
@@ -255,7 +259,7 @@ static void *run(void *argument)
 
     thread_serve_gpu(sampler->gpu.index);
     for (struct pass pass = {.started_ns = clock_now_ns(), .everything = true};;
-         pass = next_pass(sampler, pass.started_ns)) {
+         pass = next_pass(sampler, &pass)) {
         pass.everything |= driver->was_replaced && driver->was_replaced();
         sample(sampler, &pass);
     }

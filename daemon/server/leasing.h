@@ -11,7 +11,7 @@ struct leasing *leasing_create(struct daemon *daemon);
 /* Forgets the leases without ending them: they are on disk. Calls are cancelled before this. */
 void leasing_destroy(struct leasing *leasing);
 
-/* These GPUs have a new sample or new facts. Called ten times a second for each GPU. */
+/* These GPUs have a new sample or new facts. Called up to ten times a second for each GPU. */
 void leasing_gpus_changed(struct leasing *leasing, gpuset gpus);
 
 /* Every GPU has had its chance to report: grants may begin. Called once. */
