@@ -48,7 +48,9 @@ def impostor(tmp_path):
 
 def assert_recovers(daemon, role, directory=None):
     def whole():
-        devices = daemon.devices() if daemon.helper(role)["state"] == "ok" else []
+        # A monitor is ok a moment before it has listed its GPUs, and List fails until then.
+        listed = daemon.helper(role)["state"] == "ok" and daemon.gpuctl("count").returncode == 0
+        devices = daemon.devices() if listed else []
         return [(each["state"], each["sm_count"], each["power_w"]) for each in devices] == [
             ("free", 132, 70.5)]
 
