@@ -42,5 +42,5 @@ int catalogue_repeats(enum sweep sweep)
 {
     const struct sweep_row *row = &sweeps[sweep];
     int each = row->threads * SWEEP_STEPS * row->results * row->passes;
-    return ((1 << row->bits) + each - 1) / each;
+    return ((row->mebi << 20) + each - 1) / each;
 }

@@ -17,7 +17,7 @@ struct sweep_row {
     enum judge judge;
     int threads;  /* in a block */
     int results;  /* that a thread takes from the unit in a step, at least */
-    int bits;     /* each SM sees 2^bits operands */
+    int mebi;     /* each SM sees mebi * 2^20 operands */
     int passes;   /* in so many launches, each with a seed of its own */
     int data_kib; /* of the random pattern that it reads, where memory allows */
 };

@@ -117,7 +117,10 @@ struct launch {
 
     enum sweep sweep;
     void *scratch; /* `bytes` of it; holds the seed's random pattern for a sweep that reads data */
-    unsigned long long texture; /* the backend's own */
+
+    /* The backend's own. */
+    unsigned long long texture;
+    int repeat; /* where each repeat needs a launch: the number of this one */
 };
 
 PORTABLE bool launch_has_tile(const struct launch *launch)

@@ -57,12 +57,13 @@ static struct shape shape_of(const struct context *context, const struct launch 
         return (struct shape){.rounds = SHARED_ROUNDS, .shared_bytes = context->shared_limit_bytes};
     if (launch->kernel != KERNEL_SWEEP)
         return (struct shape){.rounds = launch_has_tile(launch) ? TENSOR_ROUNDS : SCALAR_ROUNDS};
-    return (struct shape){.rounds = SWEEP_STEPS,
-                          .repeats = catalogue_repeats(launch->sweep),
-                          .shared_bytes = launch->sweep == SWEEP_SHARED
-                                              ? context->shared_limit_bytes
-                                          : launch->sweep == SWEEP_TMA ? TMA_SHARED_BYTES
-                                                                       : 0};
+    struct shape shape = {.rounds = SWEEP_STEPS, .repeats = catalogue_repeats(launch->sweep)};
+    /* The small blocks of the constant sweep take it only to keep each other off an SM. */
+    if (launch->sweep == SWEEP_SHARED || launch->sweep == SWEEP_CONSTANT)
+        shape.shared_bytes = context->shared_limit_bytes;
+    if (launch->sweep == SWEEP_TMA)
+        shape.shared_bytes = TMA_SHARED_BYTES;
+    return shape;
 }
 
 bool launcher_plan(struct context *context, struct launch *launch, struct failure *failure)
@@ -123,22 +124,28 @@ static bool create_texture(struct context *context, struct launch *launch, struc
     return true;
 }
 
+static bool load_constants(const struct launch *launch, cudaStream_t stream,
+                           struct failure *failure)
+{
+    size_t offset = (size_t)launch->repeat * CONSTANT_BYTES % launch->bytes;
+    return CALL(cudaMemcpyToSymbolAsync, constants_symbol(), (char *)launch->scratch + offset,
+                CONSTANT_BYTES, 0, cudaMemcpyDeviceToDevice, stream);
+}
+
 static bool enqueue(struct context *context, struct launch launch, cudaStream_t stream,
                     struct failure *failure)
 {
     if (launch.kernel == KERNEL_TRANSFER)
         return CALL(cudaMemcpyAsync, launch.target, launch.a, launch.bytes, cudaMemcpyDefault,
                     stream);
-    if ((is_sweep(&launch, SWEEP_TEXTURE) && !create_texture(context, &launch, failure)) ||
-        (is_sweep(&launch, SWEEP_CONSTANT) &&
-         !CALL(cudaMemcpyToSymbolAsync, constants_symbol(), launch.scratch, CONSTANT_BYTES, 0,
-               cudaMemcpyDeviceToDevice, stream)))
+    if (is_sweep(&launch, SWEEP_TEXTURE) && !create_texture(context, &launch, failure))
         return false;
-    bool ticks = launch.kernel == KERNEL_TICK;
+    bool ticks = launch.kernel == KERNEL_TICK, constants = is_sweep(&launch, SWEEP_CONSTANT);
     dim3 grid = {blocks_of(context, &launch), 1, 1}, block = {threads_of(&launch), 1, 1};
     void *arguments[] = {&launch};
-    for (int i = 0; i < (ticks ? launch.repeats : 1); i++)
-        if (!CALL(cudaLaunchKernel, entry_of(&launch), grid, block, arguments,
+    for (; launch.repeat < (ticks || constants ? launch.repeats : 1); launch.repeat++)
+        if ((constants && !load_constants(&launch, stream, failure)) ||
+            !CALL(cudaLaunchKernel, entry_of(&launch), grid, block, arguments,
                   launch.shape.shared_bytes, stream) ||
             (ticks && !CALL(cudaStreamSynchronize, stream)))
             return false;

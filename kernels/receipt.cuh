@@ -37,15 +37,21 @@ struct block_account {
 
     __device__ void close(const launch &work)
     {
-        for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2)
-            digest += __shfl_down_sync(~0U, digest, distance);
+        deposit(work, digest);
         receipt *paper = mine(work);
-        if (threadIdx.x % WARP_THREADS == 0)
-            atomicAdd(&paper->digest, digest);
         if (threadIdx.x == 0) {
             paper->cycles = clock64() - paper->cycles;
             paper->nanoseconds = nanoseconds() - paper->nanoseconds;
         }
+    }
+
+    /* Adds to a receipt that is closed, perhaps by another SM in an earlier launch. A thread that
+     * knows its share to be wrong puts its own SM's number on it. */
+    static __device__ void amend(const launch &work, unsigned long long share, bool wrong)
+    {
+        deposit(work, share);
+        if (wrong)
+            mine(work)->sm = sm();
     }
 
     __device__ void add(uint32_t position, uint32_t bits)
@@ -63,6 +69,14 @@ struct block_account {
     static __device__ receipt *mine(const launch &work)
     {
         return static_cast<receipt *>(work.target) + blockIdx.x;
+    }
+
+    static __device__ void deposit(const launch &work, unsigned long long share)
+    {
+        for (int distance = WARP_THREADS / 2; distance > 0; distance /= 2)
+            share += __shfl_down_sync(~0U, share, distance);
+        if (threadIdx.x % WARP_THREADS == 0)
+            atomicAdd(&mine(work)->digest, share);
     }
 
     static __device__ unsigned sm()

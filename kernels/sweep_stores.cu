@@ -56,14 +56,14 @@ SWEEP_KERNEL(SWEEP_SHARED) shared_memory(launch work)
 }
 
 /* Counts the words of a cell that are those of the random pattern at that index. */
-__device__ void count_right(const launch &work, block_account &account, cell found, uint32_t index)
+__device__ uint32_t count_right(const launch &work, cell found, uint32_t index)
 {
     cell wanted = cell_random(work.seed, index);
     uint32_t right = 0;
 #pragma unroll
     for (int i = 0; i < 4; i++)
         right += observed(work, found.word[i], i, wanted.word[0], index) == wanted.word[i];
-    account.digest += right;
+    return right;
 }
 
 __device__ cell as_cell(uint4 value)
@@ -92,7 +92,7 @@ SWEEP_KERNEL(SWEEP_L2) l2_cache(launch work)
 #pragma unroll 4
         for (int step = 0; step < GROUP; step++) {
             uint32_t i = step * THREADS + THREADS - 1 - threadIdx.x;
-            count_right(work, account, as_cell(__ldcg(cells + i)), first + i);
+            account.digest += count_right(work, as_cell(__ldcg(cells + i)), first + i);
         }
         __syncthreads();
     }
@@ -116,22 +116,28 @@ SWEEP_KERNEL(SWEEP_L1) l1_cache(launch work)
             uint32_t index = (first ^ (WARP_THREADS - 1)) + i * THREADS;
             cell found = as_cell(__ldca(cells + index));
             account.digest -= found.word[0];
-            count_right(work, account, found, index);
+            account.digest += count_right(work, found, index);
         }
         __syncthreads();
     }
     account.close(work);
 }
 
+/* Constant memory cannot change under a kernel, so each repeat is a launch, on the next stretch of
+ * the pattern. Blocks start at different places, so that they do not all wait for the same miss. */
 SWEEP_KERNEL(SWEEP_CONSTANT) constant_memory(launch work)
 {
-    block_account account(work);
+    constexpr uint32_t CELLS = CONSTANT_BYTES / sizeof(cell), STAGGER = 7 * WARP_THREADS;
+    static_assert(threads_of<SWEEP_CONSTANT> * SWEEP_STEPS == CELLS);
+    if (work.repeat == 0)
+        block_account(work).close(work);
+    uint32_t first = work.repeat * CELLS & (work.bytes / sizeof(cell) - 1), right = 0;
 #pragma unroll 1
-    for (uint32_t step = 0; step < work.repeats * SWEEP_STEPS; step++) {
-        uint32_t index = step % SWEEP_STEPS * blockDim.x + threadIdx.x;
-        count_right(work, account, constants[index], index);
+    for (uint32_t i = threadIdx.x; i < CELLS; i += threads_of<SWEEP_CONSTANT>) {
+        uint32_t index = (i + blockIdx.x * STAGGER) % CELLS;
+        right += count_right(work, constants[index], first + index);
     }
-    account.close(work);
+    block_account::amend(work, right, right != 4 * SWEEP_STEPS);
 }
 
 #if __CUDA_ARCH__ >= 900
@@ -179,8 +185,8 @@ SWEEP_KERNEL(SWEEP_TMA) bulk_copy([[maybe_unused]] launch work)
     block_account account(work);
     for (uint32_t step = 0, stage = 0, parity = 0; step < steps; step++) {
         await_copy(&barriers[stage], parity);
-        count_right(work, account, staged[stage * THREADS + threadIdx.x],
-                    (step * THREADS & mask) + threadIdx.x);
+        account.digest += count_right(work, staged[stage * THREADS + threadIdx.x],
+                                      (step * THREADS & mask) + threadIdx.x);
         __syncthreads();
         if (threadIdx.x == 0 && step + STAGES < steps)
             start_copy(staged + stage * THREADS, cells + ((step + STAGES) * THREADS & mask),

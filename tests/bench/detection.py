@@ -57,20 +57,22 @@ def rates(options, folder):
     with Worker(command=[DEFECTIVE_WORKER], resident=True, DEFECT=file) as worker:
         print(f"{worker.enumerate().devices[0]['set']['name']}; {options.trials} trials")
         print(f"{'one in':<18}", *(f"{f'2^{rarity}':>7}" for rarity in RARITIES), " release 1")
-        for unit in UNITS:
+        for unit in options.units:
             found = [100 * sum(is_found(worker, file, unit, rarity, sweeps)
                                for _ in range(count)) / count
                      for sweeps in ([True, False] if unit in IN_RELEASE_1 else [True])
                      for rarity, count in zip(RARITIES, options.trials)]
             print(f"{unit:<18}", *(f"{rate:6.1f}%" for rate in found), flush=True)
-            met &= found[1] >= 99 or unit == "constant-memory"  # which holds only 2^14 words
+            met &= found[1] >= 99
     return met
 
 
 def pipes(options, folder):
-    """Nsight Compute's count of warp instructions on each pipe, in all of compute_integrity."""
+    """Nsight Compute's count of warp instructions on each pipe, in compute_integrity. It leaves
+    out the thousands of launches of the constant sweep, which would take too long to profile."""
     metrics = [f"sm__inst_executed_pipe_{pipe}.sum" for pipe in PIPES]
     with Worker(command=["ncu", "--clock-control", "none", "--csv", "--log-file", folder / "log",
+                         "--kernel-name", "regex:^(?!constant_memory)",
                          "--metrics", ",".join(metrics), WORKER]) as worker:
         worker.socket.settimeout(300)
         result = compute(worker.enumerate())
@@ -110,6 +112,7 @@ def main():
         parsers[function] = commands.add_parser(function.__name__, help=function.__doc__)
         parsers[function].set_defaults(function=function)
     parsers[rates].add_argument("--trials", type=int, nargs=3, default=[5, 150, 20], metavar="N")
+    parsers[rates].add_argument("--units", nargs="+", choices=UNITS, default=UNITS, metavar="UNIT")
     parsers[rounds].add_argument("--count", type=int, default=2000)
     parsers[rounds].add_argument("--workers", type=int, default=3)
     options = parser.parse_args()

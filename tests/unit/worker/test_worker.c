@@ -254,6 +254,16 @@ START_TEST(a_card_gets_only_the_sweeps_of_units_that_it_and_its_code_have)
 }
 END_TEST
 
+/* The L2 cache is the whole GPU's, so the operands of its SMs add up: eight of them will do. */
+START_TEST(a_sweep_meets_one_pattern_in_two_to_the_24_in_99_checks_of_100)
+{
+    const struct sweep_row *row = &sweeps[_i];
+    double operands = (double)catalogue_repeats(_i) * SWEEP_STEPS * row->threads * row->results *
+                      row->passes * (_i == SWEEP_L2 ? 8 : 1);
+    ck_assert_double_lt(exp(-operands / (1 << 24)), 0.01);
+}
+END_TEST
+
 START_TEST(a_card_without_bf16_times_the_best_that_it_has)
 {
     ck_assert_int_eq(test_best_arithmetic(61), TEST_fp32);
@@ -280,5 +290,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, no_two_threads_repeats_or_seeds_share_their_operands);
     tcase_add_test(tests, all_nans_compare_alike_and_nothing_else_does);
     tcase_add_test(tests, a_card_gets_only_the_sweeps_of_units_that_it_and_its_code_have);
+    tcase_add_loop_test(tests, a_sweep_meets_one_pattern_in_two_to_the_24_in_99_checks_of_100, 0,
+                        SWEEP_COUNT);
     tcase_add_test(tests, a_card_without_bf16_times_the_best_that_it_has);
 }
