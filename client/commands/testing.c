@@ -139,21 +139,48 @@ static const struct outcome {
     {0},
 };
 
+static int64_t failed_seed(const json_t *result)
+{
+    return member_is(result, "verdict", "fail") ? member_int(result, "seed") : -1;
+}
+
+static void add_failure(struct phrase *line, const struct roster *roster, const json_t *result,
+                        const char *outcome)
+{
+    add_verdict(line, roster, result, outcome);
+    if (failed_seed(result) >= 0)
+        phrase_add(line, "; `gpuctl check %s --seed %" PRId64 "` repeats its data",
+                   results_gpu(result, roster).s, failed_seed(result));
+}
+
+/* Each GPU has a seed of its own, and the error has room only for that of the first failure. */
+static void say_other_seeds(const struct roster *roster, const json_t *results)
+{
+    int64_t said = failed_seed(first_with(results, "fail"));
+    size_t i;
+    const json_t *result;
+    json_array_foreach (results, i, result) {
+        if (failed_seed(result) < 0 || failed_seed(result) == said)
+            continue;
+        said = failed_seed(result);
+        PHRASE(line);
+        add_failure(&line, roster, result, "failed");
+        output_remark("%s", phrase_text(&line));
+    }
+}
+
 static bool fail_on(struct session *session, const struct roster *roster, const json_t *result,
                     const struct outcome *outcome)
 {
     PHRASE(line);
-    add_verdict(&line, roster, result, outcome->words);
+    add_failure(&line, roster, result, outcome->words);
     session->status = outcome->status;
-    error_set(&session->error, ERROR_FAILED, "%s", phrase_text(&line));
-    if (member_is(result, "verdict", "fail") && member_int(result, "seed") >= 0)
-        session_advise(session, "; `gpuctl check %s --seed %" PRId64 "` repeats its data",
-                       results_gpu(result, roster).s, member_int(result, "seed"));
-    return false;
+    return error_set(&session->error, ERROR_FAILED, "%s", phrase_text(&line));
 }
 
 static bool judge(struct session *session, const struct roster *roster, const json_t *results)
 {
+    say_other_seeds(roster, results);
     const json_t *result;
     for (const struct outcome *outcome = outcomes; outcome->verdict; outcome++)
         if ((result = first_with(results, outcome->verdict)) &&

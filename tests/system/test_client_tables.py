@@ -99,6 +99,20 @@ def test_strict_makes_a_warning_a_fault_and_a_failure_gives_its_seed():
     assert daemon.parameters_of("Check")[-1] == {"seed": 0}
 
 
+def test_every_gpu_that_fails_gives_its_seed_once_even_after_a_failure_that_has_none():
+    results = [{"uuid": uuid(index), "index": index, "test": test, "verdict": "fail",
+                "reason": "bad", "seed": seed}
+               for index, test, seed in ((0, "driver", None), (1, "memory_integrity", 0),
+                                         (1, "compute_integrity", 0), (2, "burn", 9))]
+    with Scripted(List=[listing(3)], Check=[last(results=results)]) as daemon:
+        failed = daemon.gpuctl("check")
+    assert (failed.returncode, failed.stderr) == (1, """\
+gpuctl: GPU 1 failed memory_integrity: bad; `gpuctl check 1 --seed 0` repeats its data
+gpuctl: GPU 2 failed burn: bad; `gpuctl check 2 --seed 9` repeats its data
+gpuctl: GPU 0 failed driver: bad
+""")
+
+
 def test_drain_waits_until_the_gpus_are_empty_or_says_who_is_left(start, spawn):
     desktop = {"pid": os.getpid(), "type": "graphics"}
     daemon = start(machine([gpu(0, processes=[desktop]),
@@ -122,8 +136,18 @@ def test_resume_with_a_reason_lifts_only_that_drain(start):
     daemon = start(machine(2))
     daemon.gpuctl("drain", 1, "--reason", "RMA")
     daemon.gpuctl("drain", "all", "--reason", "upgrade")
-    assert daemon.gpuctl("resume", "all", "--reason", "upgrade").returncode == 0
+    resumed = daemon.gpuctl("resume", "all", "--reason", "upgrade")
+    assert resumed.returncode == 0
+    assert resumed.stderr == "gpuctl: GPU 1 stays out of service (drained: RMA)\n"
     assert daemon.states() == ["free", "drained"] and "RMA" in daemon.gpuctl().stdout
+    assert daemon.gpuctl("resume", "all").stderr == ""
+
+
+def test_resume_says_that_a_fault_which_lasts_keeps_a_gpu_out_of_service(start):
+    daemon = start(machine([gpu(0), gpu(1, recovery_action="reboot")]))
+    wait_for(lambda: daemon.states() == ["free", "unhealthy"])
+    assert daemon.gpuctl("resume", "all").stderr == (
+        f"gpuctl: GPU 1 stays out of service ({daemon.devices()[1]['reasons'][0]})\n")
 
 
 def test_export_tells_two_sizes_of_a_model_apart():
