@@ -56,6 +56,7 @@ static void on_user_found(void *context)
 {
     struct daemon *daemon = context;
     devices_leases_changed(daemon->devices, leasing_leased(daemon->leasing));
+    reports_user_found(daemon->reports);
     dispatch_resume(daemon->dispatch);
 }
 

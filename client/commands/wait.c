@@ -60,7 +60,8 @@ static bool run(struct session *session)
     }
     if (!json_array_size(jobs) && session_option(session, &option_which_label) &&
         !session_option(session, &option_waiting) && !session_option(session, &option_failed))
-        return error_set(&session->error, ERROR_NO_SUCH_DEVICE, "no job has the label '%.200s'",
+        return error_set(&session->error, ERROR_NO_SUCH_DEVICE,
+                         "no submitted or supervised job has the label '%.200s'",
                          session_option(session, &option_which_label));
     if (!json_array_size(jobs))
         output_remark("there is no such job to wait for");

@@ -80,9 +80,13 @@ static bool explain_absence(const struct search *search, struct error *error)
         return error_set(error, ERROR_NO_SUCH_LEASE,
                          "you have run no job here yet; every job that uses a GPU gets a report");
     if (search->purpose != FOR_ID)
-        return error_set(error, ERROR_NO_SUCH_LEASE, "there is no report of %s%s: %s",
+        return error_set(error, ERROR_NO_SUCH_LEASE,
+                         "there is no report of %s%s: it was not seen on a GPU of this node, %sor "
+                         "its report was pruned",
                          search->purpose == FOR_SLURM_JOB ? "Slurm " : "", sought,
-                         "it was not seen on a GPU of this node, or its report was pruned");
+                         search->purpose == FOR_PROCESS
+                             ? "is reported as part of its lease or Slurm job, "
+                             : "");
     if (leasing_find(reports_parts(search->reports)->leasing, sought))
         return error_set(error, ERROR_NO_SUCH_LEASE,
                          "lease %s has no report yet: it is still waiting, or is a check's",

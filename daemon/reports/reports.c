@@ -78,6 +78,12 @@ static int64_t parent_of(void *context, int64_t pid)
     return known->parent;
 }
 
+static const char *name_of(void *context, int64_t uid)
+{
+    const struct reports *reports = context;
+    return users_name(reports->parts.users, (uid_t)uid);
+}
+
 static void on_lease(void *context, const struct lease *lease)
 {
     struct reports *reports = context;
@@ -97,7 +103,7 @@ static void on_lease(void *context, const struct lease *lease)
         .granted_at = lease->granted_at,
         .held_s = (double)(now.ns - lease->granted_ns) / NS_PER_S,
     };
-    const char *user = users_name(reports->parts.users, (uid_t)lease->uid);
+    const char *user = name_of(reports, lease->uid);
     snprintf(began.name.id, sizeof began.name.id, "%s", lease->id);
     snprintf(began.name.user, sizeof began.name.user, "%s", user ? user : "");
     snprintf(began.name.label, sizeof began.name.label, "%s", lease->label);
@@ -240,6 +246,11 @@ void reports_gpus_changed(struct reports *reports, gpuset gpus)
 void reports_xid(struct reports *reports, int slot, int xid)
 {
     recorder_xid(reports->recorder, slot, xid);
+}
+
+void reports_user_found(struct reports *reports)
+{
+    recorder_name_users(reports->recorder, name_of);
 }
 
 const struct reports_parts *reports_parts(const struct reports *reports)

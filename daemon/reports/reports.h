@@ -24,6 +24,9 @@ void reports_gpus_changed(struct reports *reports, gpuset gpus);
 
 void reports_xid(struct reports *reports, int slot, int xid);
 
+/* A lookup of a user's name has ended. */
+void reports_user_found(struct reports *reports);
+
 /* What follows is for the methods. */
 
 const struct reports_parts *reports_parts(const struct reports *reports);

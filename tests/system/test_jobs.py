@@ -200,7 +200,8 @@ def test_a_job_from_inside_a_lease_stays_in_it_and_is_retried_outside_it(start, 
 
 def test_wait_does_not_take_a_mistyped_label_or_an_unknown_status_for_success(user):
     assert user.gpuctl("wait", "--label", "swep").returncode == 3
-    plain = user.says("run", "printenv", "GPUCTL_LEASE").strip()
+    plain = user.says("run", "--label", "plain", "printenv", "GPUCTL_LEASE").strip()
+    assert "no submitted or supervised job has" in user.gpuctl("wait", "--label", "plain").stderr
     done = user.gpuctl("wait", plain)
     assert done.returncode == 7 and "not known" in done.stderr
     assert "no log" in user.gpuctl("logs", plain).stderr

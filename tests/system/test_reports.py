@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import pwd
 import signal
 import time
 from xml.etree import ElementTree
@@ -93,6 +94,7 @@ def test_a_process_and_a_slurm_job_get_reports_and_usage_without_a_lease(start):
     job = report(daemon, job="77")
     assert job["ended_at"] and [each["index"] for each in job["gpus"]] == [1, 2]
     assert report(daemon, 2001)["pid"] == 5001
+    assert "part of its lease or Slurm job" in daemon.gpuctl("report", "--pid", 5002).stderr
     assert "Slurm job 77" in daemon.gpuctl("report", "--slurm-job", "77").stdout
     period = daemon.gpuctl("report", "--gpus", "0", "--since", "1m").stdout
     assert "process 5001" in period and "Slurm job" not in period
@@ -120,6 +122,17 @@ def test_the_time_that_no_daemon_ran_is_a_gap_and_still_counts_as_held(start):
     row, = csv.DictReader(io.StringIO(daemon.gpuctl("usage", "--by=label", "--format=csv").stdout))
     assert row["label"].endswith('=a,"b"')
     assert float(row["held_gpu_s"]) == pytest.approx(report(daemon, id=held)["ran_s"], abs=0.01)
+
+
+def test_a_lease_that_outlives_a_killed_daemon_keeps_its_users_name(start):
+    daemon = start(machine(1))
+    held = lease(daemon, 0)
+    daemon.restart(signal.SIGKILL)
+    name = pwd.getpwuid(os.getuid()).pw_name
+    wait_for(lambda: daemon.call("Leases")["leases"][0]["user"] == name)
+    daemon.call("Release", id=held)
+    assert report(daemon, id=held)["user"] == name
+    assert [row["user"] for row in daemon.call("Usage", by="job")["rows"]] == [name]
 
 
 def test_a_step_of_the_clock_changes_no_length_of_time(start_stepped):

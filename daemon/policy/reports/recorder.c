@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* An idle GPU's energy counter is read every half minute. */
@@ -161,6 +162,17 @@ void recorder_sample(struct recorder *recorder, int slot, const struct sample *s
     owners_assign(recorder, slot, processes, process_count, now);
     if (factor >= 0)
         station_settle(recorder, station, factor, INT64_MAX);
+}
+
+void recorder_name_users(struct recorder *recorder, const char *(*name_of)(void *, int64_t uid))
+{
+    struct live_job *live;
+    TAILQ_FOREACH (live, &recorder->jobs, link) {
+        struct job_name *name = &live->job.name;
+        const char *user = *name->id && !*name->user ? name_of(recorder->context, name->uid) : NULL;
+        if (user)
+            snprintf(name->user, sizeof name->user, "%s", user);
+    }
 }
 
 void recorder_xid(struct recorder *recorder, int slot, int xid)

@@ -58,6 +58,10 @@ void recorder_sample(struct recorder *recorder, int slot, const struct sample *s
                      const struct recorder_process *processes, int process_count,
                      int64_t valid_until_ns, struct moment now);
 
+/* Gives a user's name to each lease that began before it was known. `name_of` is given the
+ * hooks' context, and returns NULL for a name that is still not known. */
+void recorder_name_users(struct recorder *recorder, const char *(*name_of)(void *, int64_t uid));
+
 void recorder_xid(struct recorder *recorder, int slot, int xid);
 
 /* What the GPU has been doing, and since when. */
