@@ -104,9 +104,10 @@ A command that is marked with _HOSTS_ below takes these options.
 	log in without typing a password, and *gpuctl* must be in your PATH there.
 
 	A host that gives no answer gets one row that says why, and the exit status
-	is 4. If any GPU is faulty, it is 1 instead. CSV has the columns _host_ and
-	_error_. With *--json* the output is an object whose array _hosts_ has, for
-	each, its _host_ and either its _reply_ or an _error_.
+	is 4. If *health*, *check* or *bench* finds a faulty GPU, it is 1 instead.
+	CSV has the columns _host_ and _error_. With *--json* the output is an object
+	whose array _hosts_ has, for each, its _host_ and either its _reply_ or an
+	_error_.
 
 *--timeout* _TIME_
 	Give up on a host that has not answered after _TIME_, by default 15 seconds.
@@ -278,8 +279,8 @@ after the grace time. It holds the lease until they have gone.
 
 *submit* *--retry* _WHICH_ [*--since* _WHEN_] [*--until* _WHEN_]
 	Queues the failed ones again, as they were first given, and prints their
-	new IDs. A job is retried only once, and never while it still runs. A
-	cancelled job is retried only where its ID is given.
+	new IDs. Only a job's latest try is retried, and never while it still runs.
+	A cancelled job is retried only where its ID is given.
 
 *logs* _ID_ [*-f*, *--follow*]
 	Prints a submitted job's output, with its report at the end. With
@@ -431,6 +432,7 @@ even if you are root.
 *resume* _GPUS_ [*--reason* _TEXT_]
 	Lifts every drain and any quarantine, and forgets a GPU that the driver no
 	longer lists. With *--reason* it lifts only the drain that has that reason.
+	It names on stderr each of the GPUs that stays out of service, and says why.
 
 *accept* _GPUS_
 	Silences the present warnings of these GPUs. A warning comes back when the
