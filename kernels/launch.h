@@ -116,11 +116,9 @@ struct launch {
     uint32_t seed;
 
     enum sweep sweep;
+    int repeat;    /* the backend's own: which one this is, where each needs a launch */
     void *scratch; /* `bytes` of it; holds the seed's random pattern for a sweep that reads data */
-
-    /* The backend's own. */
-    unsigned long long texture;
-    int repeat; /* where each repeat needs a launch: the number of this one */
+    unsigned long long texture; /* the backend's own */
 };
 
 PORTABLE bool launch_has_tile(const struct launch *launch)
