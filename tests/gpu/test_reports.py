@@ -85,7 +85,7 @@ def test_a_good_job_has_no_finding_and_its_energy_and_tensor_activity_are_right(
 
 
 def test_an_idle_job_is_found_and_its_half_second_of_peak_memory_is_caught(daemon, run, say):
-    report, counted = run("idle", 12.5)
+    report, counted = run("idle", 14)
     assert kinds(daemon, report, say) == ["idle"]
     assert report["gpus"][0]["tensor_active_percent"] < 1  # the job before it was at 90%
     assert 1 <= report["gpus"][0]["peak_memory_bytes"] / counted["peak_bytes"] < 1.1

@@ -114,13 +114,14 @@ def good(seconds):
 
 
 def idle(seconds):
+    """The peak comes before the long pause, which the driver's wiping of it could cut in two."""
     held = torch.ones(GIB, device="cuda", dtype=torch.uint8)
-    time.sleep(seconds / 2)
+    time.sleep(1)
     peak = torch.empty(10 * GIB, device="cuda", dtype=torch.uint8)
     time.sleep(0.5)
     del peak
     torch.cuda.empty_cache()
-    time.sleep(seconds / 2)
+    time.sleep(seconds)
     return {"peak_bytes": held.numel() + 10 * GIB}
 
 
