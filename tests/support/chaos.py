@@ -51,9 +51,10 @@ class Client:
         assert self.life != self.chaos.life, "a live daemon dropped a connection"
         self.close()
 
-    def call(self, method, **parameters):
-        """The reply, or None for an excusable error. `repeated` tells if it was sent again."""
-        self.repeated = False
+    def call(self, method, repeated=False, **parameters):
+        """The reply, or None for an excusable error. `repeated` tells if it has been sent before,
+        by the caller or from here."""
+        self.repeated = repeated
         while True:
             try:
                 self.chaos.count("requests")

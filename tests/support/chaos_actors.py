@@ -141,14 +141,14 @@ def wait_patiently(chaos, client, chance):
         assert error.name in chaos.EXCUSES
     # A second connection takes up the wait, and the first keeps the request's place until then.
     with contextlib.closing(type(client)(chaos)) as second:
-        reply = second.call("Acquire", **asked)
+        reply = second.call("Acquire", repeated=True, **asked)
     chaos.patient = None
+    client.close()  # its unread copy of the grant would pass for the next call's reply
     assert len(overtakers) <= OVERTAKE_LIMIT, f"a starved waiter: {len(overtakers)} overtook it"
     if reply and reply["lease"]["state"] == "held":
         with chaos.holding(reply["lease"]):
             chaos.count("patient waits")
         chaos.release(client, reply["lease"])
-    client.close()
     chaos.pause(chance, 2)
 
 
